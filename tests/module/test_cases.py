@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+"""Each TEST() of the C files here, between an insmod and an rmmod."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from anycall_vm.module import SOURCE
+
+CASES = [
+    pytest.param(name, marks=[pytest.mark.slow] if name.startswith("slow_") else [])
+    for path in sorted(Path(__file__).parent.glob("*.c"))
+    for name in re.findall(r"^TEST\((\w+)\)", path.read_text(), re.MULTILINE)
+]
+# These use up their guest, so they go last.
+CASES.sort(key=lambda case: case.values[0].startswith("audit"))
+
+NOT_IN_DEBUG_KERNEL = {
+    "task_work_does_not_interrupt_calls": "io_uring",
+    "seccomp_can_be_suspended_by_a_tracer": "CHECKPOINT_RESTORE",
+}
+
+
+@pytest.fixture(scope="module")
+def module(build_module):
+    return build_module(SOURCE)
+
+
+def test_module_without_btf_refuses_to_load(bare_guest, module, tmp_path):
+    stripped = tmp_path / "anycall.ko"
+    subprocess.run(["objcopy", "--remove-section=.BTF", module, stripped], check=True)
+    assert bare_guest.run(["/sbin/insmod", stripped]).returncode != 0
+    assert "anycall: the module has no BTF: rebuild it with pahole" in bare_guest.log
+    assert bare_guest.run("test -e /dev/anycall").returncode == 1
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(run_case, guest_kernel, module, case):
+    if guest_kernel.debug and case in NOT_IN_DEBUG_KERNEL:
+        pytest.skip(f"the debug kernel is built without {NOT_IN_DEBUG_KERNEL[case]}")
+    done = run_case(module, case)
+    assert done.returncode == 0, done.stderr
