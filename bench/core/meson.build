@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+executable('sweep', 'sweep.c', dependencies: measure_dep)
