@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: MIT
+
+foreach name : ['attach', 'scramble', 'strict']
+  executable(name, name + '.c', dependencies: core_dep)
+endforeach
