@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+executable('nvme-read', 'nvme-read.c', dependencies: fastcall_dep)

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Copies 64 bytes, the size of an NVMe command, to where the process can only read them. */
+#include <fastcall_function.h>
+
+FASTCALL_REGION(0, FASTCALL_SHARED_RW, __u64[8], from);
+FASTCALL_REGION(1, FASTCALL_SHARED_RO, __u64[8], to);
+
+FASTCALL long fastcall_main(void)
+{
+#pragma GCC unroll 8
+	for (int i = 0; i < 8; i++)
+		to[i] = from[i];
+	return 0;
+}
