@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+executable('count', 'count.c')
