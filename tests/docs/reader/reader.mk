@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: MIT
+all: program
+
+program: copy.c
+	$(CC) -O2 copy.c -o $@
+
+clean:
+	rm -f program
