@@ -86,14 +86,17 @@ long filtering_syscall(long number, long a, long b, long c, long d, long e)
 		return libc_result(raw_syscall(number, a, b, c, d, e));
 	ADD(lineage.filters, 1);
 	wait_for_enrolment();
+	/* Beforehand, since other threads and handlers are filtered before the call returns. */
+	STORE(process.fast, false);
 	result = raw_syscall(number, a, b, c, d, e);
-	/* libseccomp probes the kernel with requests that are meant to fail. */
-	if (result < 0) {
+	/*
+	 * libseccomp probes the kernel with requests that are meant to fail. Answers then come from
+	 * memory again, by the longer way: setting the flag would race with the next request.
+	 */
+	if (result < 0)
 		ADD(lineage.filters, -1);
-	} else {
+	else
 		STORE(process.mode, MODE_OFF);
-		STORE(process.fast, false);
-	}
 	return libc_result(result);
 }
 

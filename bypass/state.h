@@ -157,7 +157,7 @@ static inline bool is_serving(void)
 {
 	enum mode mode = LOAD(process.mode);
 
-	return mode == MODE_LOCAL || mode == MODE_SERVICE;
+	return (mode == MODE_LOCAL || mode == MODE_SERVICE) && !LOAD(lineage.filters);
 }
 
 static inline void count_bypass(enum call call)

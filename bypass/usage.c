@@ -111,7 +111,7 @@ static __always_inline bool holds_lease(enum subject subject, __u64 *cpu_time)
 		return false;
 	*cpu_time = now + lease.offset;
 	return lease.key == key_of(LOAD(frame.page.generation)) &&
-	       LOAD(process.mode) == MODE_SERVICE;
+	       LOAD(process.mode) == MODE_SERVICE && !LOAD(lineage.filters);
 }
 
 /* Call before the real call whose answer the lease is to cover. Then set its offset. */

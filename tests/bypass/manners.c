@@ -178,6 +178,45 @@ CASE("any", filter_forced_on_an_enrolling_thread)
 	}
 }
 
+#define TRAP_FLAG 0x100
+
+static struct sock_filter no_answers[] = {
+	LOAD_NUMBER,
+	IF_CALL(getpid, SECCOMP_RET_ERRNO | EPERM),
+	IF_CALL(getresuid, SECCOMP_RET_ERRNO | EPERM),
+	IF_CALL(getrusage, SECCOMP_RET_ERRNO | EPERM),
+	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
+static volatile int filtered_steps;
+
+static void on_step(int signal)
+{
+	bool filtered = raw_syscall(SYS_getpid) < 0;
+	struct rusage usage;
+	uid_t id;
+
+	(void)signal;
+	CHECK((getpid() < 0) == filtered);
+	CHECK((getresuid(&id, &id, &id) < 0) == filtered);
+	CHECK((getrusage(RUSAGE_THREAD, &usage) < 0) == filtered);
+	filtered_steps += filtered;
+}
+
+/* A handler after each instruction sees all that another thread could. */
+CASE("any", filter_applies_from_its_first_instruction)
+{
+	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CHECK(signal(SIGTRAP, on_step) != SIG_ERR);
+	expect_bypassed();
+	for (int i = 0; i < EAGER; i++)
+		make_bounded_calls();
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, FILTER(no_answers)));
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~TRAP_FLAG);
+	CHECK(filtered_steps);
+}
+
 CASE("any", probing_seccomp_changes_nothing)
 {
 	CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 1, NULL) == -1);
