@@ -30,19 +30,15 @@ static void copy_down(char *to, const char *from, size_t size)
 		to[size] = from[size];
 }
 
+/* A loop would save little on a short copy, and every load would pay to verify it. */
 OUT_OF_LINE void *LIBC(memcpy)(void *to, const void *from, size_t size)
 {
-	size_t done = 0;
-
 	if (native(size / 4))
 		return memcpy(to, from, size);
-	while (size - done >= BULK) {
-		size_t step = size - done < ANYCALL_COPY_MAX ? size - done : ANYCALL_COPY_MAX;
-
+	for (size_t done = 0, step; done < size; done += step) {
+		step = size - done < ANYCALL_COPY_MAX ? size - done : ANYCALL_COPY_MAX;
 		__anycall_copy((char *)to + done, (const char *)from + done, step);
-		done += step;
 	}
-	copy_up((char *)to + done, (const char *)from + done, size - done);
 	return to;
 }
 
