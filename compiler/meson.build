@@ -23,8 +23,8 @@ link_passes = static_library('anycall_passes',
   'passes/BPFMachine.cpp', 'passes/Closure.cpp', 'passes/Converge.cpp',
   'passes/Describe.cpp', 'passes/Emit.cpp', 'passes/Hot.cpp',
   'passes/Frame.cpp', 'passes/Legalize.cpp', 'passes/LowerLibc.cpp', 'passes/Machine.cpp',
-  'passes/Merge.cpp', 'passes/NativeMachine.cpp', 'passes/Operation.cpp', 'passes/Optimize.cpp',
-  'passes/Plan.cpp', 'passes/Report.cpp',
+  'passes/Merge.cpp', 'passes/NativeMachine.cpp', 'passes/Offsets.cpp', 'passes/Operation.cpp',
+  'passes/Optimize.cpp', 'passes/Plan.cpp', 'passes/Report.cpp',
   include_directories: passes_include, dependencies: llvm, cpp_args: passes_args,
   override_options: passes_options, link_with: shared_passes)
 

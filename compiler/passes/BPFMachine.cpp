@@ -59,6 +59,7 @@ private:
   Value *compute(Instruction &I);
   Value *accessDirectly(Instruction &I, Value *Pointer);
   Value *accessThroughModule(Instruction &I, Value *Address);
+  Value *reachLocal(Value *Pointer);
   Value *access(Instruction &I);
   Value *swap(AtomicCmpXchgInst &I);
   Value *divide(Instruction &I);
@@ -74,6 +75,8 @@ private:
   /// Where each entry starts, with all its values in the frame.
   DenseMap<const BasicBlock *, BasicBlock *> Entries;
   DenseMap<const Instruction *, Value *> Leaders;
+  /// The pointers that the current block has masked.
+  DenseMap<const Value *, Value *> Reached;
 };
 
 } // namespace
@@ -270,6 +273,22 @@ Value *BPFMachine::accessThroughModule(Instruction &I, Value *Address) {
   return fromWord(V, I.getType());
 }
 
+/// The accesses of one block to the fields of one element share a mask.
+Value *BPFMachine::reachLocal(Value *Pointer) {
+  Value *Base = Pointer;
+  uint64_t Offset = 0;
+  // The plan keeps a value at hand only in the blocks that use it.
+  if (auto *Sum = dyn_cast<GetElementPtrInst>(Pointer);
+      Sum && Sum->getParent() == Current)
+    if (auto Parts = splitOffset(Sum, Sum->getDataLayout());
+        Parts.first == Sum->getPointerOperand())
+      std::tie(Base, Offset) = Parts;
+  Value *&Direct = Reached[Base];
+  if (!Direct)
+    Direct = reach(toWord(read(Base)));
+  return offset(Direct, Offset);
+}
+
 Value *BPFMachine::access(Instruction &I) {
   Value *Pointer = getLoadStorePointerOperand(&I);
   if (std::optional<int64_t> Offset = P.frameOffset(Pointer))
@@ -280,16 +299,15 @@ Value *BPFMachine::access(Instruction &I) {
     return accessDirectly(
         I, offset(Leaders[Found->second.Leader], Found->second.Distance));
 
-  Value *Address = toWord(read(Pointer));
   Place Where = P.Places.lookup(&I);
-  auto Lead = [&] {
-    Value *Direct = reach(Address);
+  auto Lead = [&](Value *Direct) {
     if (Emitting == Fast)
       Leaders[&I] = Direct;
     return accessDirectly(I, Direct);
   };
   if (Where == Place::Window)
-    return Lead();
+    return Lead(reachLocal(Pointer));
+  Value *Address = toWord(read(Pointer));
   if (Where == Place::Outside || Emitting == General)
     return accessThroughModule(I, Address);
 
@@ -298,7 +316,7 @@ Value *BPFMachine::access(Instruction &I) {
                                    B.getInt64(ANYCALL_WINDOW_SIZE));
   if (Versioned) {
     unlikely(Outside, [&] { B.CreateBr(Blocks[General][Current]); });
-    return Lead();
+    return Lead(reach(Address));
   }
 
   AllocaInst *Result = isa<LoadInst>(I) ? newVariable(I.getType()) : nullptr;
@@ -412,6 +430,7 @@ Value *BPFMachine::operate(Instruction &I, Operation Op) {
 void BPFMachine::emitVersion(BasicBlock *Block, Version Which) {
   Emitting = Which;
   Current = Block;
+  Reached.clear();
   B.SetInsertPoint(Blocks[Which][Block]);
   if (P[Block].Tight && P[Block].Tight->Header == Block)
     guardLoop();

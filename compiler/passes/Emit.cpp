@@ -61,8 +61,10 @@ Expected<Program> prepare(StringRef Records, LLVMContext &Context,
     return Problem;
   optimizeLowered(M, Native);
   for (Function &F : M)
-    if (!F.isDeclaration())
+    if (!F.isDeclaration()) {
       legalize(F);
+      sinkOffsets(F);
+    }
   if (Opts.Remarks)
     reportExits(M, Opts);
   StripDebugInfo(M);

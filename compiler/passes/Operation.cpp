@@ -4,6 +4,7 @@
 #include "SystemCalls.h"
 #include "program.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsX86.h"
@@ -15,6 +16,8 @@ namespace anycall {
 
 /// A packed run of bit-fields is one integer, however long.
 constexpr unsigned IntegerBitsMax = 512;
+/// Well within the slack that follows the window.
+constexpr uint64_t SmallOffsetMax = 4096;
 
 bool isCarried(const Type *T) {
   if (T->isStructTy() || T->isArrayTy())
@@ -30,6 +33,29 @@ bool isInFrame(const Value *V) {
   const auto *Variable = dyn_cast<AllocaInst>(V);
   return Variable && Variable->isStaticAlloca() &&
          Variable->getAlign() <= ANYCALL_FRAME_ALIGN;
+}
+
+Place placeOf(const Value *Pointer) {
+  SmallVector<const Value *> Objects;
+  getUnderlyingObjects(Pointer, Objects);
+  if (all_of(Objects, isInFrame))
+    return Place::Window;
+  bool Outside = all_of(Objects, [](const Value *V) {
+    const auto *I = dyn_cast<Instruction>(V);
+    return isa<GlobalValue>(V) ||
+           (I && classify(*I) == Operation::ThreadAddress);
+  });
+  return Outside ? Place::Outside : Place::Unknown;
+}
+
+std::pair<Value *, uint64_t> splitOffset(Value *Pointer,
+                                         const DataLayout &Layout) {
+  APInt Offset(Layout.getIndexTypeSizeInBits(Pointer->getType()), 0);
+  Value *Base =
+      Pointer->stripAndAccumulateInBoundsConstantOffsets(Layout, Offset);
+  if (Offset.uge(SmallOffsetMax) || Base->getType() != Pointer->getType())
+    return {Pointer, 0};
+  return {Base, Offset.getZExtValue()};
 }
 
 const Function *calleeOf(const Instruction &I) {

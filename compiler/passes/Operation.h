@@ -48,6 +48,16 @@ bool isCarried(const llvm::Type *T);
 /// True if the variable has a fixed place in its frame.
 bool isInFrame(const llvm::Value *V);
 
+/// Where an access may go.
+enum class Place { Window, Outside, Unknown };
+
+Place placeOf(const llvm::Value *Pointer);
+
+/// Splits \p Pointer into a pointer into the same object and a small offset
+/// above it, which may be 0.
+std::pair<llvm::Value *, uint64_t> splitOffset(llvm::Value *Pointer,
+                                               const llvm::DataLayout &);
+
 /// Calls Visit(offset, bits) for the fewest accesses that cover \p Size bytes.
 template <typename Visitor> void forEachPiece(uint64_t Size, Visitor Visit) {
   for (uint64_t At = 0, Step = 0; At < Size; At += Step) {

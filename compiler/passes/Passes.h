@@ -7,6 +7,7 @@
 //   Optimize   LLVM's own pipeline
 //   LowerLibc  mem* and str* become loops
 //   Legalize   what BPF lacks becomes what it has, where that is cheap
+//   Offsets    constant offsets move to the accesses that use them
 //   Plan       points, frames and programs
 //   Machine    each function as BPF (BPFMachine) and as x86 (NativeMachine)
 //   Converge   the bytecode's loops, tidied for the verifier
@@ -71,6 +72,7 @@ void optimizeLowered(llvm::Module &, llvm::TargetMachine &);
 
 llvm::Error lowerLibc(llvm::Module &, const Options &);
 void legalize(llvm::Function &);
+void sinkOffsets(llvm::Function &);
 
 void reportChoices(const Program &, const Options &);
 void reportExits(const llvm::Module &, const Options &);
@@ -78,7 +80,7 @@ void reportExits(const llvm::Module &, const Options &);
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createTarget(llvm::StringRef Triple, llvm::StringRef CPU);
 
-/// Runs everything up to and including Legalize.
+/// Runs everything up to and including Offsets.
 llvm::Expected<Program> prepare(llvm::StringRef Records, llvm::LLVMContext &,
                                 llvm::TargetMachine &, const Options &);
 /// Runs the rest, and returns the object file.

@@ -6,7 +6,6 @@
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
@@ -55,19 +54,6 @@ static unsigned forksIn(const BasicBlock &Block) {
 static bool isLocal(const Value *Pointer) {
   const auto *I = dyn_cast<Instruction>(Pointer);
   return I && classify(*I) == Operation::Local;
-}
-
-static Place placeOf(const Value *Pointer) {
-  SmallVector<const Value *> Objects;
-  getUnderlyingObjects(Pointer, Objects);
-  if (all_of(Objects, isInFrame))
-    return Place::Window;
-  bool Outside = all_of(Objects, [](const Value *V) {
-    const auto *I = dyn_cast<Instruction>(V);
-    return isa<GlobalValue>(V) ||
-           (I && classify(*I) == Operation::ThreadAddress);
-  });
-  return Outside ? Place::Outside : Place::Unknown;
 }
 
 bool Plan::canStop(const Instruction &I, Operation Op) {

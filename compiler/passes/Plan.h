@@ -27,9 +27,6 @@
 
 namespace anycall {
 
-/// Where an access may go.
-enum class Place { Window, Outside, Unknown };
-
 struct TightLoop {
   llvm::BasicBlock *Header = nullptr;
   llvm::SmallVector<llvm::BasicBlock *> Blocks;

@@ -35,3 +35,20 @@ define i32 @call(ptr %path, ptr %status) {
   %result = call i32 @stat(ptr %path, ptr %status)
   ret i32 %result
 }
+
+; Two fields of a local array's element share one mask.
+; CHECK-LABEL: define i32 @"2"(
+; CHECK: mul i64 %{{.*}}, 24
+; CHECK: [[ELEMENT:%.+]] = call ptr asm "$0 &= 134217727
+; CHECK-NEXT: store volatile i64 1, ptr [[ELEMENT]]
+; CHECK-NOT: call ptr asm
+; CHECK: [[FIELD:%.+]] = getelementptr i8, ptr [[ELEMENT]], i64 8
+; CHECK-NEXT: store volatile i64 2, ptr [[FIELD]]
+define void @fields(i64 %i) {
+  %array = alloca [8 x [24 x i8]]
+  %element = getelementptr inbounds [24 x i8], ptr %array, i64 %i
+  store i64 1, ptr %element
+  %field = getelementptr inbounds i8, ptr %element, i64 8
+  store i64 2, ptr %field
+  ret void
+}

@@ -77,10 +77,10 @@ int main(int Count, char **Arguments) {
     auto Target = Check(createTarget(M.getTargetTriple(), "x86-64"));
     optimize(M, *Target);
     optimizeLowered(M, *Target);
-  } else if (Pass == "legalize") {
+  } else if (Pass == "legalize" || Pass == "offsets") {
     for (Function &F : M)
       if (!F.isDeclaration())
-        legalize(F);
+        Pass == "legalize" ? legalize(F) : sinkOffsets(F);
   } else {
     runMachines(Pass, M);
     return verifyModule(M, &errs());
