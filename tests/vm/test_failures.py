@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """A kernel that complains or dies, and a module that does not build."""
 
+import signal
+
 import pytest
 from anycall_vm.guest import KernelComplaint
 from anycall_vm.host import VmError
@@ -37,6 +39,15 @@ def test_warning_and_oops_fail_the_command_and_renew_the_guest(new_guest, build_
     assert guest.run(["ls", "/tmp"]).stdout == ""
     with pytest.raises(VmError, match="(?s)stopped unexpectedly.*kernel BUG"):
         guest.run(["/sbin/insmod", module, "fatal=1"])
+    assert guest.run(["echo", "back"]).stdout == "back\n"
+
+
+def test_a_crash_of_qemu_is_named(new_guest):
+    guest = new_guest(module=None)
+    guest.run(["true"])
+    guest._machine.process.send_signal(signal.SIGABRT)
+    with pytest.raises(VmError, match=f"because QEMU died of signal {signal.SIGABRT:d}"):
+        guest.run(["sleep", "60"])
     assert guest.run(["echo", "back"]).stdout == "back\n"
 
 
