@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from anycall_vm import host, module, rootfs
+from anycall_vm import host, module, qemu, rootfs
 from anycall_vm.kernels import Kernel
 
 pytestmark = pytest.mark.unsanitized
@@ -78,3 +78,11 @@ def test_entries_of_tmp_are_shared_only_when_named():
         assert name in rootfs.named_in_tmp("/", [f"/bin:{path}:/sbin"])
         assert name in rootfs.named_in_tmp("/tmp", [f"./{name}"])
         assert name not in rootfs.named_in_tmp("/", [name, f"{path}x", f"/var{path}"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "tried"),
+    [("fpu vmx sse", True), ("fpu svm", True), ("fpu hypervisor", False), ("svm_lock", False)],
+)
+def test_kvm_is_tried_only_on_a_processor_that_virtualises(flags, tried):
+    assert qemu.processor_virtualises(f"model name\t: vmx\nflags\t\t: {flags}\n") == tried

@@ -8,6 +8,7 @@ of the host is mounted at that point, so a snapshot does not go stale.
 
 import json
 import os
+import re
 import select
 import shlex
 import signal
@@ -211,6 +212,11 @@ class Machine:
             raise VmError(f"the guest did not boot in {seconds} s:\n{self.console()}") from None
 
 
+def processor_virtualises(cpuinfo: str) -> bool:
+    """Without VMX or SVM, a /dev/kvm is one that runs only guests made for it, such as PVM."""
+    return re.search(r"^flags\b.*\b(vmx|svm)\b", cpuinfo, re.MULTILINE) is not None
+
+
 def kvm_works(kernel: Kernel) -> bool:
     """/dev/kvm can exist and yet hang every guest, as it does under some hypervisors."""
 
@@ -224,6 +230,8 @@ def kvm_works(kernel: Kernel) -> bool:
             say("it does not: guests will be emulated")
 
     if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return False
+    if not processor_virtualises(Path("/proc/cpuinfo").read_text()):
         return False
     program("qemu-system-x86_64")
     build_initramfs(kernel)
