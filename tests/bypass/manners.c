@@ -206,8 +206,9 @@ static void on_step(int signal)
 /* A handler after each instruction sees all that another thread could. */
 CASE("any", filter_applies_from_its_first_instruction)
 {
-	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	CHECK(signal(SIGTRAP, on_step) != SIG_ERR);
+	struct sigaction action = { .sa_handler = on_step };
+
+	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !sigaction(SIGTRAP, &action, NULL));
 	expect_bypassed();
 	for (int i = 0; i < EAGER; i++)
 		make_bounded_calls();
