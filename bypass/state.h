@@ -4,6 +4,7 @@
  *
  *   ids.c       getpid and its kin: a remembered answer, valid for one generation of the page
  *   usage.c     CPU clocks and getrusage: valid for a millisecond, while the thread keeps its CPU
+ *   tsc.c       the rate of the counter that times those
  *   enrol.c     decides whether a class of calls may be remembered, and asks the service
  *   sharing.c   vfork and clone, for processes that have no service to watch them
  *   seccomp.c   makes the library stand down under a filter
@@ -106,6 +107,7 @@ struct lineage {
 	bool had_service;
 	__u32 filters; /* installed through our wrappers, or on the way */
 	__u32 identities;
+	__u64 tsc_scale; /* nanoseconds for each cycle, in fixed point; 0 until measured */
 	int (*next_clock_gettime)(clockid_t clock, struct timespec *time);
 	char socket[sizeof(((struct sockaddr_un *)0)->sun_path) + 1];
 };

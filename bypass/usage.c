@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The bounded calls. A real call gives the thread a lease, which lasts for up to a millisecond,
- * or until the thread leaves its CPU. Under the lease a CPU clock advances with the monotonic
- * clock, and getrusage repeats itself.
+ * or until the thread leaves its CPU. Under the lease a CPU clock advances with the time stamp
+ * counter, and getrusage repeats itself.
  *
  * Whatever is reported is first raised to a floor, and raises that floor. Floors of the whole
  * process are shared by its threads. That alone keeps values from going backwards, across
@@ -12,19 +12,17 @@
 #include <unistd.h>
 
 #include "state.h"
+#include "tsc.h"
 
-#define NS_PER_SECOND 1000000000ULL
 #define US_PER_SECOND 1000000ULL
 #define BOUND_NS 1000000ULL
 
 /*
- * Leases count in ticks, and end a little early to allow for rounding. For a clock, a tick is
- * 1,024 ns. For getrusage it is 512 cycles of the time stamp counter, which is cheaper to read,
- * and which keeps to the bound at any rate from 512 MHz up.
+ * Leases count in ticks of 512 cycles, and end a little early to allow for rounding. They keep to
+ * the bound on the slowest counter, and are shorter on any other.
  */
-#define NS_SHIFT 10
-#define CYCLE_SHIFT 9
-#define LEASE_TICKS ((BOUND_NS >> NS_SHIFT) - 2)
+#define TICK_SHIFT 9
+#define LEASE_TICKS ((BOUND_NS * TSC_HZ_MIN / NS_PER_SECOND >> TICK_SHIFT) - 2)
 
 /* The kernel's encoding of the clocks that pthread_getcpuclockid() and its kin return. */
 #define PROCESS_CLOCK_OF(pid) ((clockid_t)(~(__u32)(pid) << 3 | 2))
@@ -42,7 +40,7 @@ enum subject {
 /* Read and written as one vector, so that no signal can tear it. */
 union lease {
 	struct {
-		__u64 offset; /* CPU time minus monotonic time */
+		__u64 offset; /* CPU time minus the counter's time */
 		__u32 start;
 		__u32 key;
 	};
@@ -66,19 +64,6 @@ static inline int next_clock_gettime(clockid_t clock, struct timespec *time)
 	return libc_result(raw_syscall(SYS_clock_gettime, clock, time));
 }
 
-static inline __u64 to_ns(const struct timespec *time)
-{
-	return time->tv_sec * NS_PER_SECOND + time->tv_nsec;
-}
-
-static inline __u64 monotonic_ns(void)
-{
-	struct timespec now = { 0 };
-
-	next_clock_gettime(CLOCK_MONOTONIC, &now);
-	return to_ns(&now);
-}
-
 static inline bool knows_self(void)
 {
 	__u32 identity = LOAD(process.identity);
@@ -91,25 +76,18 @@ static inline __u32 key_of(__u32 generation)
 	return generation + LOAD(frame.page.switches[self.tid % BYPASS_SWITCH_COUNTERS]);
 }
 
-/* @ns is set only for a clock. */
-static inline __u32 ticks_for(enum subject subject, __u64 *ns)
-{
-	if (subject != THREAD_CLOCK && subject != PROCESS_CLOCK)
-		return __builtin_ia32_rdtsc() >> CYCLE_SHIFT;
-	*ns = monotonic_ns();
-	return *ns >> NS_SHIFT;
-}
-
 /* The key is compared again, to cover a switch while the time was being read. */
 static __always_inline bool holds_lease(enum subject subject, __u64 *cpu_time)
 {
 	union lease lease = { .whole = self.leases[subject].whole };
-	__u64 now = 0;
+	__u64 now;
 
-	if (!knows_self() || lease.key != key_of(LOAD(frame.page.generation)) ||
-	    ticks_for(subject, &now) - lease.start >= LEASE_TICKS)
+	if (!knows_self() || lease.key != key_of(LOAD(frame.page.generation)))
 		return false;
-	*cpu_time = now + lease.offset;
+	now = read_tsc();
+	if ((__u32)(now >> TICK_SHIFT) - lease.start >= LEASE_TICKS)
+		return false;
+	*cpu_time = tsc_to_ns(now) + lease.offset;
 	return lease.key == key_of(LOAD(frame.page.generation)) &&
 	       LOAD(process.mode) == MODE_SERVICE && !LOAD(lineage.filters);
 }
@@ -127,8 +105,10 @@ static bool prepare_lease(enum subject subject, union lease *lease)
 					.tid = raw_syscall(SYS_gettid) };
 		STORE(self.identity, identity);
 	}
+	if (subject == THREAD_CLOCK || subject == PROCESS_CLOCK)
+		calibrate_tsc();
 	lease->key = key_of(generation);
-	lease->start = ticks_for(subject, &lease->offset);
+	lease->start = read_tsc() >> TICK_SHIFT;
 	return true;
 }
 
@@ -153,9 +133,26 @@ static inline __u64 raise_floor(__u64 *floor, __u64 value)
 	return old;
 }
 
-static inline __u64 *clock_floor(enum subject subject)
+/* Only a signal handler can interfere, and against that one instruction needs no lock prefix. */
+static inline __u64 raise_own_floor(__u64 value)
 {
-	return subject == THREAD_CLOCK ? &self.cpu_time : &process.cpu_time;
+	__u64 old = LOAD(self.cpu_time);
+
+	while (old < value) {
+		bool raised;
+
+		__asm__ volatile("cmpxchgq %3, %1"
+				 : "=@ccz"(raised), "+m"(self.cpu_time), "+a"(old)
+				 : "r"(value));
+		if (raised)
+			return value;
+	}
+	return old;
+}
+
+static inline __u64 raise_clock(enum subject subject, __u64 ns)
+{
+	return subject == THREAD_CLOCK ? raise_own_floor(ns) : raise_floor(&process.cpu_time, ns);
 }
 
 static inline int report_time(__u64 ns, struct timespec *time)
@@ -178,8 +175,8 @@ static __attribute__((noinline)) int ask_clock(enum subject subject, clockid_t c
 	} while (missed_a_lease(leased));
 	real = to_ns(time);
 	if (leased) {
-		lease.offset = real - monotonic_ns();
-		floor = raise_floor(clock_floor(subject), real);
+		lease.offset = real - tsc_to_ns(read_tsc());
+		floor = raise_clock(subject, real);
 		self.leases[subject].whole = lease.whole;
 		return report_time(floor, time);
 	}
@@ -187,7 +184,7 @@ static __attribute__((noinline)) int ask_clock(enum subject subject, clockid_t c
 	 * An earlier answer may have run ahead, but by less than the bound. A higher floor belongs
 	 * to another task, whose memory this one shares.
 	 */
-	floor = subject == PROCESS_CLOCK || knows_self() ? LOAD(*clock_floor(subject)) : 0;
+	floor = subject == PROCESS_CLOCK || knows_self() ? raise_clock(subject, 0) : 0;
 	return floor > real && floor - real < BOUND_NS ? report_time(floor, time) : 0;
 }
 
@@ -200,7 +197,7 @@ static __always_inline int read_clock(enum subject subject, clockid_t clock, str
 	if (!holds_lease(subject, &cpu_time))
 		return ask_clock(subject, clock, time);
 	count_bypass(CALL_clock_gettime);
-	return report_time(raise_floor(clock_floor(subject), cpu_time), time);
+	return report_time(raise_clock(subject, cpu_time), time);
 }
 
 /* Java names the calling thread by its id. */

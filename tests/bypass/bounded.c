@@ -16,6 +16,7 @@
 #include "probe.h"
 
 #define BOUND_NS 1000000
+#define USUAL_ERROR_NS 30000
 #define ROUNDS 3000
 #define FIELDS (sizeof(struct rusage) / sizeof(long))
 
@@ -96,6 +97,21 @@ CASE("timed", process_clock)
 	check_clock(CLOCK_PROCESS_CPUTIME_ID);
 	CHECK(!clock_getcpuclockid(getpid(), &own));
 	check_clock(own);
+}
+
+/* The bound alone would let a clock stand still between real calls, or run at twice the speed. */
+CASE("timed", clock_keeps_pace_between_real_calls)
+{
+	int close_enough = 0;
+
+	warm_clock(CLOCK_THREAD_CPUTIME_ID);
+	for (int round = 0; round < ROUNDS; round++) {
+		long long before = clock_ns(chosen_clock), answer = library_ns(chosen_clock);
+
+		close_enough += answer >= before - USUAL_ERROR_NS &&
+				answer <= clock_ns(chosen_clock) + USUAL_ERROR_NS;
+	}
+	CHECK(close_enough > ROUNDS / 2);
 }
 
 static void burn(long long ns)
