@@ -13,10 +13,13 @@ from anycall_vm.rootfs import named_in_tmp
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "guest_kernel" in item.fixturenames:
             item.add_marker(pytest.mark.guest)
+        unfit = item.get_closest_marker("not_on_debug")
+        if unfit and config.getoption("--kernel") == "debug":
+            item.add_marker(pytest.mark.skip(*unfit.args))
 
 
 def make_guest(kernel, module=True, **options):

@@ -62,6 +62,7 @@ def test_forced_says_why_and_auto_goes_on(guest, program, wrapper, reason):
         assert (done.stdout, done.engine) == ("30000\n", "native")
 
 
+@pytest.mark.not_on_debug("it would not end in time")
 def test_nothing_hides_from_strace(guest, program):
     done = guest.run(["strace", "-c", "-U", "calls,name", program, "burst", "16000"], env=STATS)
     assert outcome(done).engine == "native"

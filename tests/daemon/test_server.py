@@ -334,6 +334,7 @@ def test_without_privilege_it_says_so(public_path):
     assert done.returncode == 1 and "run anycalld as root" in done.stderr
 
 
+@pytest.mark.not_on_debug("that kernel has no lockdown")
 def test_under_lockdown_it_says_so(new_guest):
     script = "echo confidentiality >/sys/kernel/security/lockdown && anycalld"
     done = new_guest(module=None).run(script, env={"ANYCALL_SOCKET": "/run/socket"})

@@ -15,6 +15,7 @@ from anycall_vm.kernels import get_kernel
 from anycall_vm.qemu import Options
 
 pytestmark = pytest.mark.slow
+not_on_debug = pytest.mark.not_on_debug("it boots its own guest, and shows the detectors nothing")
 
 BLOCK, BLOCKS = 512, 8192
 
@@ -34,12 +35,6 @@ def kernel(request):
     stock = get_kernel("debug" if request.config.getoption("--kernel") == "debug" else "fastcall")
     probe = fastcall.build_providers(stock.source, Path(__file__).with_name("probe"))
     return replace(stock, providers=(*stock.providers, *probe))
-
-
-@pytest.fixture
-def not_on_debug(request):
-    if request.config.getoption("--kernel") == "debug":
-        pytest.skip("it boots a guest of its own, and gives the detectors nothing new")
 
 
 def memory_mib(kernel):
@@ -267,7 +262,7 @@ def test_doctor_tries_a_fastcall(plain):
     assert ["fastcalls", "work"] in map(str.split, report.splitlines())
 
 
-@pytest.mark.usefixtures("not_on_debug")
+@not_on_debug
 def test_fastcalls_need_pti_by_default(kernel):
     default = replace(kernel, append=(), providers=())
     with Guest(default, Options(pti=False, memory_mib=256), None) as guest:
@@ -276,7 +271,7 @@ def test_fastcalls_need_pti_by_default(kernel):
         assert "not supported" in guest.run(["modprobe", "fastcall_bench"]).stderr
 
 
-@pytest.mark.usefixtures("not_on_debug")
+@not_on_debug
 def test_handlers_that_can_interrupt_a_fastcall_clear_cpu_buffers(kernel, scenario, tmp_path):
     """QEMU has no buffers to sample, so this reads the live code of a CPU that has MDS."""
     options = Options(memory_mib=256, qemu=("-cpu", "Nehalem,vendor=GenuineIntel"))
@@ -297,7 +292,7 @@ def test_handlers_that_can_interrupt_a_fastcall_clear_cpu_buffers(kernel, scenar
         scenario(guest, "trap_flag")
 
 
-@pytest.mark.usefixtures("not_on_debug")
+@not_on_debug
 def test_own_provider_is_built_and_loaded(stage, tmp_path):
     own = tmp_path / "own"
     subprocess.run(
@@ -318,7 +313,7 @@ def test_own_provider_is_built_and_loaded(stage, tmp_path):
     assert "template.fn.c:" in done.stderr and "fastcall_index()" in done.stderr
 
 
-@pytest.mark.usefixtures("not_on_debug")
+@not_on_debug
 def test_instruction_counts(root, obj):
     output = subprocess.check_output([root / "bench/fastcall/run", obj.parent, "--goals"])
     empty, call, fork, read = ((row["value"], row["peer_value"]) for row in json.loads(output))

@@ -129,6 +129,7 @@ def test_bench_makes_its_calls_in_the_kernel(guest):
     }
 
 
+@pytest.mark.not_on_debug("the detectors add instructions")
 def test_instruction_counts_meet_their_goals(icount_guest, request):
     unit, rows = bench(icount_guest, "load", "enter", "getpid", "fstatat")
     assert unit == "instructions"

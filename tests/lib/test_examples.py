@@ -59,6 +59,7 @@ def test_search_refuses_a_list_with_nul_bytes(variant, complaint):
     assert "without -print0" in complaint(variant("script\0bash\0"))
 
 
+@pytest.mark.not_on_debug("it would not end in time")
 def test_search_spans_batches_and_survives_signals(guest, search, tree):
     """Once a stop has waited 100 ms the calls fail, and must be made again. None may leak."""
     names = ["./" * 40 + "script", "bash", "short", "empty"] * 3000
