@@ -7,7 +7,7 @@
 
 typedef uint64_t __attribute__((aligned(1), may_alias)) word;
 
-/* From this size on, a call into the module is cheaper than a loop. */
+/* Up to about this size, a loop is as cheap as a call into the module. */
 #define BULK 64
 /* A longer needle could make the simple search quadratic. */
 #define SHORT_NEEDLE 64
