@@ -1,37 +1,66 @@
 // SPDX-License-Identifier: MIT
 /*
- * Makes the first allocation of an operation fail, then the second, and so on until one attempt
- * has no more. The kernel logs the stack of each failure, and test_allocations.py reads those.
+ * Makes allocations fail, chosen in two ways. A sweep fails the first allocation of an operation,
+ * then the second, and so on. That reaches deep into the kernel, but can step over one: slab
+ * refills and kmemleak change the count between attempts. So the module's own calls of an
+ * allocator are also chosen by their addresses.
  */
 #include <anycall/fastcall.h>
+#include <limits.h>
 
 #include "abuse.h"
 
 #define DEBUGFS "/sys/kernel/debug/"
-#define MODULES_START "0xffffffffc0000000"
+#define MODULES_START 0xffffffffc0000000
+#define SITES_MAX 64
 
+typedef void strategy(const char *name, void (*prepare)(void), int (*operation)(void));
+
+/* A call of an allocator. */
+struct site {
+	const char *name;
+	unsigned long return_address;
+	bool refused;
+};
+
+static struct site sites[SITES_MAX];
+static int site_count;
 static int fail_nth;
 static int program;
 static char *memory;
+
+static void set(const char *kind, const char *attribute, unsigned long value)
+{
+	char path[64], text[32];
+
+	snprintf(path, sizeof(path), DEBUGFS "%s/%s", kind, attribute);
+	snprintf(text, sizeof(text), "%lu", value);
+	write_file(path, text);
+}
+
+static void set_for_allocators(const char *attribute, unsigned long value)
+{
+	set("failslab", attribute, value);
+	set("fail_page_alloc", attribute, value);
+}
 
 static void set_up_injection(void)
 {
 	/* The serial console is slow. */
 	write_file("/proc/sys/kernel/printk", "1");
-	write_file(DEBUGFS "failslab/ignore-gfp-wait", "N");
-	write_file(DEBUGFS "fail_page_alloc/ignore-gfp-wait", "N");
-	write_file(DEBUGFS "fail_page_alloc/ignore-gfp-highmem", "N");
-	write_file(DEBUGFS "fail_page_alloc/min-order", "0");
+	set_for_allocators("ignore-gfp-wait", false);
+	set("fail_page_alloc", "ignore-gfp-highmem", false);
+	set("fail_page_alloc", "min-order", 0);
 	/* Otherwise reading the count of fail-nth could fail too. */
-	write_file(DEBUGFS "fail_usercopy/require-start", MODULES_START);
+	set("fail_usercopy", "require-start", MODULES_START);
 	fail_nth = OK(open("/proc/thread-self/fail-nth", O_RDWR));
 }
 
-/* Leaves alone the allocations that no module has asked for. */
-static void inject_below_modules(bool only)
+/* Leaves alone the allocations whose stack has no address from @start up to @end. */
+static void inject_below(unsigned long start, unsigned long end)
 {
-	write_file(DEBUGFS "failslab/require-start", only ? MODULES_START : "0");
-	write_file(DEBUGFS "fail_page_alloc/require-start", only ? MODULES_START : "0");
+	set_for_allocators("require-start", start);
+	set_for_allocators("require-end", end);
 }
 
 /* Returns whether the operation got as far as its @nth allocation. */
@@ -48,27 +77,68 @@ static bool attempt(int nth, int (*operation)(void), int *result)
 }
 
 /* The kernel has ways around some failures. After any other, a second try must succeed. */
+static bool was_refused(const char *name, int (*operation)(void), int result)
+{
+	if (result >= 0)
+		return false;
+	if (result != -ENOMEM && result != -EFAULT)
+		FAIL("%s returned %d when an allocation failed", name, result);
+	result = operation();
+	if (result < 0)
+		FAIL("%s still returns %d after an allocation failed", name, result);
+	return true;
+}
+
 static void sweep(const char *name, void (*prepare)(void), int (*operation)(void))
 {
 	int injected = 0, refused = 0, result;
 
+	inject_below(MODULES_START, ULONG_MAX);
 	/* Long series of allocations come from loops, so samples of them will do. */
 	for (int nth = 1;; nth += nth < 16 ? 1 : nth / 4, injected++) {
 		prepare();
 		if (!attempt(nth, operation, &result))
 			break;
-		if (result >= 0)
-			continue;
-		if (result != -ENOMEM && result != -EFAULT)
-			FAIL("%s returned %d when allocation %d failed", name, result, nth);
-		refused++;
-		result = operation();
-		if (result < 0)
-			FAIL("%s still returns %d after allocation %d failed", name, result, nth);
+		refused += was_refused(name, operation, result);
 	}
 	OK(result);
 	CHECK(refused);
 	dprintf(STDOUT_FILENO, "%s: %d injected, %d refused\n", name, injected, refused);
+}
+
+/* Fails all allocations below the site, since kvrealloc() and its kin have a second resort. */
+static void aim_at_each_site(const char *name, void (*prepare)(void), int (*operation)(void))
+{
+	for (struct site *site = sites; site < sites + site_count; site++) {
+		int result;
+
+		if (site->refused)
+			continue;
+		prepare();
+		inject_below(site->return_address, site->return_address + 1);
+		set_for_allocators("probability", 100);
+		result = operation();
+		set_for_allocators("probability", 0);
+		site->refused = was_refused(name, operation, result);
+		if (site->refused)
+			dprintf(STDOUT_FILENO, "%s: %s\n", site->name, name);
+	}
+}
+
+/* @list has words such as ".text+0x1e0", which are places in the module. */
+static void find_sites(char *list)
+{
+	for (char *word = strsep(&list, " "); word; word = strsep(&list, " ")) {
+		int length = strcspn(word, "+");
+		char section[128];
+
+		CHECK(word[length] && site_count < SITES_MAX);
+		snprintf(section, sizeof(section), "/sys/module/anycall/sections/%.*s", length,
+			 word);
+		sites[site_count].name = word;
+		sites[site_count++].return_address =
+			strtoul(read_file(section), NULL, 0) + strtoul(word + length, NULL, 0);
+	}
 }
 
 static void close_device(void)
@@ -121,28 +191,46 @@ static int map_pages(void)
 	return RUN(program, (long)memory, 2 * PAGE).result;
 }
 
-TEST(each_allocation_of_a_session_fails)
+static void fail_each_operation(strategy *fail)
 {
 	int first_fd = OK(dup(0));
 
 	set_up_injection();
-	inject_below_modules(true);
-	sweep("open", close_device, open_device);
+	fail("open", close_device, open_device);
 	close_device();
 
 	open_session();
 	program = OK(load_caller(__NR_getpid));
-	sweep("attach", open_session, attach);
+	fail("attach", open_session, attach);
 
 	memory = reserve_window();
-	sweep("create a window", open_further_session, create_window);
-	sweep("grow a window", open_empty_window, pin_window);
+	fail("create a window", open_further_session, create_window);
+	fail("grow a window", open_empty_window, pin_window);
 
 	program = attach_mapper();
-	sweep("map", get_untouched_pages, map_pages);
+	fail("map", get_untouched_pages, map_pages);
 
 	OK(close_range(first_fd, ~0U, 0));
 	await_everything_released();
+}
+
+TEST(each_allocation_of_a_session_fails)
+{
+	fail_each_operation(sweep);
+}
+
+/* Prints each of $ALLOCATION_SITES whose failure made an operation fail. */
+TEST(each_call_of_an_allocator_fails)
+{
+	char *list = getenv("ALLOCATION_SITES");
+
+	CHECK(list);
+	find_sites(list);
+	set_for_allocators("times", INT_MAX);
+	/* An interrupt's stack leads into the code that it interrupted. */
+	set_for_allocators("task-filter", true);
+	write_file("/proc/thread-self/make-it-fail", "1");
+	fail_each_operation(aim_at_each_site);
 }
 
 static struct fastcall *fastcall;
@@ -162,7 +250,7 @@ TEST(each_allocation_of_a_fastcall_fails)
 {
 	int refused = 0, nth = 1;
 
-	inject_below_modules(false);
+	inject_below(0, ULONG_MAX);
 	for (;; nth++) {
 		pid_t child = OK(fork());
 		int result, status;

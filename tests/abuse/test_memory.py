@@ -14,34 +14,33 @@ ALSO_ALLOCATE = ("get_vm_area", "pin_user_pages_fast", "vm_area_map_pages", "vma
 
 
 def allocation_sites(module):
-    """Each call of an allocator in the machine code, by its return address as a trace gives it."""
+    """Describes each call of an allocator in the machine code, by its return address."""
     code = subprocess.check_output(["objdump", "--disassemble", "--reloc", module], text=True)
     sites = {}
     for line in code.splitlines():
-        if found := re.match(r"([0-9a-f]+) <(.*)>:", line):
-            start, function = int(found[1], 16), found[2]
+        if found := re.match(r"Disassembly of section (.*):", line):
+            section = found[1]
+        elif found := re.match(r"[0-9a-f]+ <(.*)>:", line):
+            function = found[1]
         elif found := re.match(r"\s+([0-9a-f]+): R_X86_64_PLT32\s+(\w+)", line):
             callee = found[2].removeprefix("__SCT__anycall_import_")
             if ALLOCATOR.fullmatch(callee) or callee in ALSO_ALLOCATE:
-                sites[f"{function}+{int(found[1], 16) + 4 - start:#x}"] = callee
+                sites[f"{section}+{int(found[1], 16) + 4:#x}"] = f"{function} calls {callee}"
     return sites
 
 
-def injected_stacks(log):
-    """The frames of each stack, innermost first. Those that are guesses start with a "?"."""
-    reports = log.split("FAULT_INJECTION: forcing a failure")[1:]
-    return [re.findall(r"^ ([\w.]+\+0x\w+)/0x\w+( \[anycall\])?", r, re.M) for r in reports]
-
-
-def test_each_allocation_of_the_module_fails(debug_guest, abuse):
-    abuse(debug_guest, "each_allocation_of_a_session_fails")
-    hit = set()
-    for stack in injected_stacks(debug_guest.log):
-        hit.update([frame for frame, ours in stack if ours][:1])
+def test_each_call_of_an_allocator_fails(debug_guest, abuse):
+    # Only a guest that has had no window yet is sure to allocate page tables for the next.
+    debug_guest.finish()
     sites = allocation_sites(build_module(debug_guest.kernel))
-    print(*(f"{site} calls {callee}" for site, callee in sites.items()), sep="\n")
     assert len(sites) >= 10
-    assert {site: callee for site, callee in sites.items() if site not in hit} == {}
+    env = {"ALLOCATION_SITES": " ".join(sites)}
+    refused = abuse(debug_guest, "each_call_of_an_allocator_fails", env)
+    assert [call for site, call in sites.items() if site not in refused] == []
+
+
+def test_each_allocation_of_a_session_fails(debug_guest, abuse):
+    assert len(abuse(debug_guest, "each_allocation_of_a_session_fails")) == 5
 
 
 def test_each_allocation_of_a_fastcall_fails(debug_guest, abuse):
