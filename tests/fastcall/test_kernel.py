@@ -123,9 +123,8 @@ def test_space_holds_nothing_of_the_kernel_or_of_another_process(machine, scenar
     assert shared == ["rwd", "rx", "rx", "rx", "rx"]
 
 
+@pytest.mark.not_on_debug("KASAN keeps a page and a half for the shadow of each new kernel stack")
 def test_nothing_leaks(machine, scenario):
-    if machine.kernel.debug:
-        pytest.skip("KASAN keeps a page and a half for the shadow of each new kernel stack")
     grant(machine, "a 0 8 ro")
     scenario(machine, "nothing_leaks", "probe", "nvme-a")
 

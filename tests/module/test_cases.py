@@ -8,18 +8,26 @@ from pathlib import Path
 import pytest
 from anycall_vm.module import SOURCE
 
+NOT_IN_DEBUG_KERNEL = {
+    "task_work_does_not_interrupt_calls": "io_uring",
+    "seccomp_can_be_suspended_by_a_tracer": "CHECKPOINT_RESTORE",
+}
+
+
+def marks_of(case):
+    marks = [pytest.mark.slow] if case.startswith("slow_") else []
+    if lacking := NOT_IN_DEBUG_KERNEL.get(case):
+        marks.append(pytest.mark.not_on_debug(f"the debug kernel is built without {lacking}"))
+    return marks
+
+
 CASES = [
-    pytest.param(name, marks=[pytest.mark.slow] if name.startswith("slow_") else [])
+    pytest.param(name, marks=marks_of(name))
     for path in sorted(Path(__file__).parent.glob("*.c"))
     for name in re.findall(r"^TEST\((\w+)\)", path.read_text(), re.MULTILINE)
 ]
 # These use up their guest, so they go last.
 CASES.sort(key=lambda case: case.values[0].startswith("audit"))
-
-NOT_IN_DEBUG_KERNEL = {
-    "task_work_does_not_interrupt_calls": "io_uring",
-    "seccomp_can_be_suspended_by_a_tracer": "CHECKPOINT_RESTORE",
-}
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +44,6 @@ def test_module_without_btf_refuses_to_load(bare_guest, module, tmp_path):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_case(run_case, guest_kernel, module, case):
-    if guest_kernel.debug and case in NOT_IN_DEBUG_KERNEL:
-        pytest.skip(f"the debug kernel is built without {NOT_IN_DEBUG_KERNEL[case]}")
+def test_case(run_case, module, case):
     done = run_case(module, case)
     assert done.returncode == 0, done.stderr
